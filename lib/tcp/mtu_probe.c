@@ -83,6 +83,12 @@ void tcp_set_path_mss(struct tcp *tcp, uint16_t path_mss, uint64_t now)
         lower_for_icmp(tcp, max_mss, now);
 }
 
+/* Retransmissions into a zero window are not acknowledged, but they are answered if they arrive. */
+static bool peer_refuses_data(const struct tcp *tcp)
+{
+    return tcp->send.window_end == tcp->send.una && tcp->times.last_rcv >= tcp->times.rto_start;
+}
+
 /*
  * RFC 4821, 7.7. It goes by time and not by RTOs, since small segments that get through keep the
  * RTO from expiring. An outage looks the same, so the first probe will be of the old size.
@@ -92,7 +98,7 @@ void mtu_probe_detect_black_hole(struct tcp *tcp, uint64_t now)
     const uint64_t stalled = now - tcp->times.last_progress;
 
     if (stalled < RTOS_TO_BASE * tcp->rtt.timeout || tcp->recovery.phase == RECOVERY_NONE ||
-        tcp->send.window_end == tcp->send.una)
+        peer_refuses_data(tcp))
         return;
 
     const bool to_base =
@@ -116,7 +122,6 @@ void mtu_probe_on_ack(struct tcp *tcp, uint64_t now)
         mtu_probe_detect_black_hole(tcp, now);
     } else if (seq_after(tcp->send.una, mtu->probe_seq)) {
         tcp->send.mss = mtu->probe_length < mtu->high ? mtu->probe_length : mtu->high;
-        tcp->cc.cwnd = RTE_MAX(tcp->cc.cwnd, (uint32_t)tcp->send.mss);
         mtu->probe_length = 0;
         mtu->losses = 0;
         end_search_if_close(tcp, now);

@@ -150,7 +150,7 @@ struct tcp_times {
     uint64_t last_activity; /* The latest send or new ACK; for loss probes. */
     uint64_t rto_start;     /* For the RTO and the persist timer. */
     uint64_t last_progress; /* For the user time-out and TIME-WAIT. */
-    uint64_t last_rcv;      /* For keepalive. */
+    uint64_t last_rcv;      /* When the latest acceptable segment arrived. */
     uint64_t keepalive_at;  /* The next probe, if `keepalives` is not 0. */
     uint64_t reorder_at;    /* RACK's reordering timer, or CW_NEVER. */
     uint64_t ack_at;        /* The delayed ACK timer. */

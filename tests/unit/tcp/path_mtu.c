@@ -65,12 +65,26 @@ CONVERSATION(small_segments_and_a_zero_window_are_no_black_hole)
         start_in(ESTABLISHED, .peer_mss = 1460);
         write_bytes(shut ? FULL : SMALLEST);
         emit_all();
-        if (shut)
-            feed(.zero_window = true);
-        for (const uint64_t end = conv.now + 20 * SECONDS; conv.now < end; emit_all())
+        for (const uint64_t end = conv.now + 20 * SECONDS; conv.now < end; emit_all()) {
+            if (shut)
+                feed(.zero_window = true);
             wait_for_output();
+        }
         assert_int_equal(info().mss, FULL);
     }
+}
+
+/* The retransmissions are the only window probes, so one of them has to get through. */
+CONVERSATION(a_zero_window_does_not_hide_a_black_hole)
+{
+    start_in(ESTABLISHED, .peer_mss = 1460);
+    write_bytes(FULL);
+    emit_all();
+    feed(.zero_window = true);
+    assert_in_range(lose_until_mss_falls(), 600 * MS, 900 * MS);
+    expect(.length = BASE);
+    assert_in_range(lose_until_mss_falls(), 2 * SECONDS, 3 * SECONDS);
+    expect(.length = SMALLEST);
 }
 
 /* Leaves the MSS at BASE and nothing in flight, as a path MTU from ICMP does when it expires. */
@@ -208,6 +222,7 @@ int main(void)
         conversation_test(only_the_initial_window_shrinks_with_the_mss),
         conversation_test(unacknowledged_data_lowers_the_mss_in_two_steps),
         conversation_test(small_segments_and_a_zero_window_are_no_black_hole),
+        conversation_test(a_zero_window_does_not_hide_a_black_hole),
         conversation_test(an_acknowledged_probe_raises_the_mss),
         conversation_test(a_mark_during_a_probe_leaves_room_for_a_segment),
         conversation_test(a_short_message_probes_as_far_as_it_reaches),
