@@ -72,7 +72,9 @@ void queue_completed(struct cw_queue *queue, uint32_t descriptors, uint64_t byte
 
     /* Free descriptors refill the reserve for control frames first. */
     if (unlikely(queue->sched.control_borrowed != 0)) {
-        const uint32_t returned = RTE_MIN(queue->sched.control_borrowed, queue->room);
+        const uint32_t promised = tx_sched_promised(&queue->sched);
+        const uint32_t spare = queue->room - RTE_MIN(queue->room, promised);
+        const uint32_t returned = RTE_MIN(queue->sched.control_borrowed, spare);
 
         queue->sched.control_borrowed -= returned;
         queue->capacity -= returned;

@@ -294,11 +294,12 @@ static bool claim_room(struct cw_queue *queue, struct tx_source *source)
     return true;
 }
 
-/* A `privileged` packet needs only descriptors, and may take those kept for woken sources. */
+/* A `privileged` packet needs only descriptors, and may take most of a woken source's batch. */
 static bool ring_takes(const struct cw_queue *queue, const struct tx_source *source,
                        uint32_t descriptors, bool privileged)
 {
-    const uint32_t kept = privileged ? 0 : queue->sched.woken * batch(queue);
+    const uint32_t kept =
+        privileged ? tx_sched_promised(&queue->sched) : queue->sched.woken * batch(queue);
 
     if (queue->halted || queue->room < descriptors + kept)
         return false;
@@ -390,13 +391,13 @@ struct tx_buf *tx_admit_control(struct cw_queue *queue, uint32_t bytes)
     /* A flood of large pings must not add to the queueing delay without bound. */
     if (pool == &queue->frames && bytes_in_ring(queue) >= 3 * sched->limit.bytes)
         return NULL;
-    if (pool->available == 0) {
+    if (pool->available <= (pool == &queue->frames ? sched->woken : 0)) {
         queue_on_pool_empty(queue);
         return NULL;
     }
 
     /* It asks for no offload, so it needs no context descriptor. */
-    if (queue->room == 0) {
+    if (queue->room <= tx_sched_promised(sched)) {
         if (sched->control_borrowed == sched->control_reserve)
             return NULL;
         sched->control_borrowed++;

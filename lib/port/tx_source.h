@@ -48,3 +48,12 @@ struct tx_sched {
     struct tx_limit limit;
     struct wheel timed;
 };
+
+/*
+ * The descriptors that not even an urgent packet or a control frame may take: for each woken
+ * source, those of one datagram with a context descriptor and a zero-copy slice.
+ */
+static inline uint32_t tx_sched_promised(const struct tx_sched *sched)
+{
+    return 3 * sched->woken;
+}

@@ -311,6 +311,35 @@ static void writable_udp_sockets_find_room(void **state __rte_unused)
     }
 }
 
+/* Between an event and its send come SYNs, which are urgent, and then ARP requests. */
+static void urgent_packets_leave_room_for_a_writable_udp_socket(void **state __rte_unused)
+{
+    struct lan *lan = &traffic.lan;
+    struct cw_event event = {0};
+    struct cw_tcp *conns[2 * CW_MIN_RING];
+
+    traffic_open(&traffic, (struct lan_config){.rig.port.tx_ring = CW_MIN_RING}, RTT_NS);
+
+    const struct flood *flood = flood_start(&traffic, NEAR, FLOOD_UDP, 1500);
+    traffic_run(&traffic, NS_PER_MS);
+    while (event.flags != CW_EVENT_WRITABLE) {
+        rig_step(&lan->rig);
+        assert_ok(cw_poll(lan->near, &event, sizeof event, 1));
+    }
+    for (uint32_t i = 0; i < RTE_DIM(conns); i++) {
+        const uint32_t host = i < CW_MIN_RING ? 2 : i;
+
+        assert_ok(cw_tcp_connect(lan->near, SOCKADDR(lan_host(lan, host, SERVICE_PORT)), NULL,
+                                 &conns[i]));
+    }
+    assert_true(stack_stats(lan->near).replies_dropped > 0);
+    queue_reclaim(lan->rig.queues[NEAR]);
+    assert_int_equal(cw_udp_sendmsg(flood->udp, &(struct msghdr){0}, 0), 0);
+
+    for (uint32_t i = 0; i < RTE_DIM(conns); i++)
+        cw_tcp_abort(conns[i]);
+}
+
 /* The wire loses nothing, so a retransmission means that a timer ran out on data in our ring. */
 static void nobody_times_out_on_a_slow_link(void **state __rte_unused)
 {
@@ -352,6 +381,7 @@ int main(int argc, char **argv)
         FOR_EACH_FLOOD(idle_ring_takes_a_whole_burst_even_after_an_overload),
         TEST(light_senders_are_not_refused_beside_bulk_flows),
         TEST(writable_udp_sockets_find_room),
+        TEST(urgent_packets_leave_room_for_a_writable_udp_socket),
         TEST(nobody_times_out_on_a_slow_link),
     };
 
