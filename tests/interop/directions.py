@@ -44,6 +44,11 @@ class BuiltInPeer(support.TestCase):
         report = self.succeed("-R", "--port=model,delay=100ms", "-l", 0.01)
         self.assertRegex(" ".join(report["warnings"]), "nothing had come back")
 
+    def test_many_downloads_have_buffers_for_a_whole_ring(self):
+        report = self.succeed("-R", "-P", 30, "--bytes=200m")
+        self.assertEqual(report["bytes_received"], 200_000_000)
+        self.assertNotIn("rx_buffers", " ".join(report["warnings"]))
+
     def test_a_crowd_of_connections(self):
         report = self.succeed("crr", "--count=3000", "-P", 300)
         self.assertEqual(report["bytes_verified"], 3000)

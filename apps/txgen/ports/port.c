@@ -78,9 +78,19 @@ static uint32_t rx_ring(const struct settings *settings)
     return (uint32_t)RTE_MAX(wanted, (uint64_t)CW_DEFAULT_RING);
 }
 
+/*
+ * One poll can hand a download a whole RX ring of data, and bulk data may pin only part of the
+ * buffers beyond the ring. Other tests take the library's default, which RX_MEMORY covers.
+ */
+static uint32_t rx_buffers(const struct settings *settings)
+{
+    return settings_downloads(settings) ? 3 * rx_ring(settings) : 0;
+}
+
 uint64_t port_queue_memory(const struct settings *settings)
 {
-    const uint64_t rings = (settings->ring + rx_ring(settings)) * (settings->mtu + BUFFER_OVERHEAD);
+    const uint64_t buffers = settings->ring + RTE_MAX(rx_ring(settings), rx_buffers(settings));
+    const uint64_t rings = buffers * (settings->mtu + BUFFER_OVERHEAD);
 
     /* The factor of 5/4 covers the mempool's overhead. */
     return settings->queues * (send_memory(settings) * 5 / 4 + rings + RX_MEMORY +
@@ -97,6 +107,7 @@ static struct cw_port_config nic_config(const struct settings *settings)
                              (settings->no_csum_offload ? CW_OFFLOAD_CHECKSUM | CW_OFFLOAD_TSO : 0),
         .tx_ring = (uint32_t)settings->ring,
         .rx_ring = rx_ring(settings),
+        .rx_buffers = rx_buffers(settings),
         .flush_thresh = (uint32_t)settings->flush_thresh,
         .flush_delay_ns = settings->flush_delay_ns,
         .copy_mode = settings->copy,
