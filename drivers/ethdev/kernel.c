@@ -15,9 +15,6 @@
 
 #include "base/error.h"
 
-/* In a frame of the RX ring the IP header starts at 80, and a tag may come on top. TX needs less.
- */
-#define RING_FRAME_OVERHEAD (80U + RTE_VLAN_HLEN)
 #define DEFAULT_RING_FRAME 2048U
 
 static uint32_t interface_mtu(uint32_t if_index)

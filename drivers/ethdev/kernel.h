@@ -8,6 +8,12 @@
 
 #include "ethdev/members.h"
 
+/*
+ * What a frame of net_af_packet's rings holds besides an IP packet. In the RX ring the IP header
+ * starts at 80, and a VLAN tag may come on top. TX needs less.
+ */
+#define RING_FRAME_OVERHEAD 84U
+
 /* The largest MTU that the members' interfaces and rings carry. They drop the rest in silence. */
 uint32_t kernel_max_mtu(const struct members *members);
 

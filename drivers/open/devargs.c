@@ -13,9 +13,8 @@
 #include <rte_uuid.h>
 
 #include "base/error.h"
+#include "ethdev/kernel.h"
 
-/* A frame of net_af_packet's rings holds this much besides an IP packet. */
-#define RING_FRAME_OVERHEAD 84U
 #define RING_PAGE 4096U
 /* The rings are locked in memory, so keep each within twice its default size. */
 #define RING_BYTES (UINT64_C(2) << 20)

@@ -12,10 +12,10 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/sized.h"
+#include "ip/iface.h"
 #include "open/devargs.h"
 
 #define MODEL "model"
-#define MAX_VLAN 4094
 
 /* Matches loosely, so that a mistyped PCI address gets an error that shows the right format. */
 static bool looks_like_pci(const char *text)

@@ -16,8 +16,6 @@
 #include "port/driver.h"
 #include "stack/steering.h"
 
-#define MAX_VLAN 4094
-
 bool iface_has_address(const struct cw_iface *iface, const struct ip_address *address)
 {
     for (uint32_t i = 0; i < iface->subnet_count; i++) {

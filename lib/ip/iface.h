@@ -16,6 +16,7 @@
 
 #define IFACE_MAX_ADDRESSES 16
 #define IPV6_MIN_MTU 1280
+#define MAX_VLAN 4094
 
 struct subnet {
     struct ip_address address; /* Our own address in the subnet. */

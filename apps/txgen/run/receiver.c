@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "run/receiver.h"
 
-#include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include <rte_lcore.h>
@@ -51,11 +49,7 @@ static bool open_sink(struct receiver *receiver, struct test_run *run)
 
     const int status =
         run->settings->workload->sink->open(run, &receiver->sockets, &port, &receiver->sink);
-    return status == 0 ||
-           FAIL(run->error, "cannot listen on port %u: %s%s", port, strerror(-status),
-                status == -EADDRNOTAVAIL ? "; give --rx-ip one of this machine's addresses"
-                : status == -ENODEV      ? "; Linux has no route to the group, so give --rx-ip"
-                                         : "");
+    return status == 0 || run_fail_to_listen(run, port, status, "--rx-ip");
 }
 
 bool receiver_open(struct receiver *receiver, struct test_run *run)

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "run/run.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/random.h>
 
 #include <rte_common.h>
@@ -251,4 +253,19 @@ bool run_once(const struct settings *settings, const struct run_hooks *hooks, st
     free(run.latency);
     pattern_fini(&run.pattern);
     return !error_is_set(&result->error);
+}
+
+bool run_fail_to_listen(struct test_run *run, uint16_t port, int status, const char *option)
+{
+    const char *cause = strerror(-status);
+
+    if (status == -EADDRNOTAVAIL || status == -EAFNOSUPPORT)
+        return FAIL(run->error,
+                    "cannot listen on port %u: %s; give %s one of this machine's addresses", port,
+                    cause, option);
+    if (status == -ENODEV)
+        return FAIL(run->error,
+                    "cannot listen on port %u: %s; Linux has no route to the group, so give %s",
+                    port, cause, option);
+    return FAIL(run->error, "cannot listen on port %u: %s", port, cause);
 }

@@ -45,3 +45,6 @@ struct test_run {
 /* Needs the EAL, and complete settings. On failure the result still says how far the run got. */
 bool run_once(const struct settings *settings, const struct run_hooks *hooks,
               struct result *result);
+
+/* Reports a sink's failure to open. `option` is the one that sets its address. Returns false. */
+bool run_fail_to_listen(struct test_run *run, uint16_t port, int status, const char *option);

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* serve: runs the TCP and UDP sinks on one port number, on every queue, until it is stopped. */
-#include <errno.h>
-#include <string.h>
-
 #include "base/clock.h"
 #include "run/sender.h"
 #include "stats/rx_stats.h"
@@ -31,11 +28,7 @@ static bool open_sinks(struct server *server)
     if (status == 0)
         status = udp_sink.open(run, &sender->sockets, &port, &server->udp);
     if (status < 0)
-        return FAIL(run->error, "cannot listen on port %u: %s%s", port, strerror(-status),
-                    status == -EADDRNOTAVAIL || status == -EAFNOSUPPORT
-                        ? "; give --ip one of this machine's addresses"
-                    : status == -ENODEV ? "; Linux has no route to the group, so give --ip"
-                                        : "");
+        return run_fail_to_listen(run, port, status, "--ip");
     if (++run->listening == sender->settings->queues && run->hooks->listening != NULL)
         run->hooks->listening(sender->settings, port);
     return true;
