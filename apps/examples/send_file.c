@@ -51,7 +51,7 @@ int main(void)
     struct cw_tcp *conn;
     struct cw_event event = {0};
 
-    check(cw_eal_start("model", NULL)); /* A card's name would be "0000:03:00.0". */
+    check(cw_eal_start("model", NULL)); /* For a card, see client.c. */
     check(cw_port_open("model", &options, NULL, &port));
     check(cw_iface_open(port, &us, &iface));
     check(cw_stack_open(iface, cw_port_queue(port, 0), NULL, &stack));

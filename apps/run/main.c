@@ -46,7 +46,9 @@ static const char usage[] =
     "  -h, --help               print this text\n"
     "      --version            print the version\n"
     "\n"
-    "Example: coldwire-run --port model,tap=tap0 --ip 192.0.2.1/24 -- redis-server\n";
+    "Example:\n"
+    "  coldwire-run --port model,tap=tap0 --ip 192.0.2.1/24 -- \\\n"
+    "      redis-server --protected-mode no\n";
 
 static const struct option options[] = {
     {"congestion", required_argument, NULL, 'C'}, {"port", required_argument, NULL, 0},

@@ -28,7 +28,8 @@ MAN_TAIL = """.SH SEE ALSO
 .BR iperf3 (1),
 .BR sockperf (1).
 .PP
-The manual starts at txgen.md, in coldwire's docs folder or in /usr/share/doc/libcoldwire\\-dev."""
+The manual starts at txgen.md, in coldwire's docs folder or in
+/usr/share/doc/libcoldwire\\-dev/docs."""
 
 MARKDOWN_HEAD = """\
 <!-- Made from `txgen --help`. To make it again: ninja -C build txgen-options -->
