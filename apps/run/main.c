@@ -11,6 +11,7 @@
 #include <coldwire/ixgbe.h>
 #include <coldwire/open.h>
 
+#include "host.h"
 #include "program.h"
 #include "settings.h"
 #include "stats.h"
@@ -154,6 +155,7 @@ static void check_port(void)
         quit(BAD_USAGE, "--port: %s", cw_last_error());
     if (spec.kind == CW_PORT_CARD && cw_ixgbe_check(settings.port, CW_IXGBE_CHECK_ALL, NULL) < 0)
         quit(FAILED, "%s", cw_last_error());
+    host_warn_of_mistakes(&settings, spec.tap);
 }
 
 /* The layer is beside the launcher in a build folder, and in LAYER_FOLDER once installed. */

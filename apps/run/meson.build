@@ -46,7 +46,7 @@ foreach _ : (get_option('prefix') / get_option('bindir')).strip('/').split('/')
 endforeach
 run_way += [run_libdir.strip('/'), 'coldwire']
 
-coldwire_run = executable('coldwire-run', 'main.c', run_shared,
+coldwire_run = executable('coldwire-run', 'host.c', 'main.c', run_shared,
     c_args: ['-DVERSION="@0@"'.format(meson.project_version()),
              '-DLAYER_FOLDER="@0@"'.format('/'.join(run_way))],
     dependencies: coldwire_dep,

@@ -53,6 +53,17 @@ class Usage(launch.RunTestCase):
         self.assert_refused(126, "Permission denied", IP, self.folder / "static.c")
         self.assert_refused(127, "No such file", IP, "no-such-program")
 
+    def test_an_address_that_linux_has_gets_a_warning(self):
+        for address in f"{LINUX}/24", f"{launch.LINUX6}/64":
+            with self.subTest(address):
+                program = self.finished(self.carried("true", more=["--ip", address]))
+                self.assertRegex(program.stderr, f"^.*--ip {address} on {support.TAP},.*\n$")
+
+    def test_a_tap_that_is_down_gets_a_warning(self):
+        support.ip(f"link set {support.TAP} down")
+        self.assertRegex(self.finished(self.carried("true")).stderr,
+                         f"^.*run `ip link set {support.TAP} up`\n$")
+
     def test_status_and_arguments_are_the_programs(self):
         shell = self.finished(self.carried("sh", "-c", 'echo "$1"; exit 5', "sh", "--ip $x"), 5)
         self.assertEqual((shell.stdout, shell.stderr), ("--ip $x\n", ""))
