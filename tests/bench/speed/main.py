@@ -22,8 +22,8 @@ ROUNDS = 9
 def parse_arguments(known):
     parser = argparse.ArgumentParser(
         prog="./dev bench", description=__doc__,
-        epilog="The other benchmarks are `./dev bench NAME [--help]`, where NAME is generator, "
-               "idle, lossy, paths, resident, results or run (row P22).")
+        epilog="The other benchmarks are `./dev bench NAME [--help]`, where NAME is asleep, "
+               "generator, idle, lossy, paths, resident, results or run (row P22).")
     parser.add_argument("ids", nargs="*", metavar="ID", type=str.upper,
                         help=f"of {', '.join(known)}; all by default")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
