@@ -96,7 +96,7 @@ class HowTo(network.NetworkTestCase):
     def test_the_manuals_router_forwards_each_datagram_once(self):
         page = (pathlib.Path(__file__).parents[2] / "docs/test-a-device.md").read_text()
         router, ports, load, _ = re.findall(r"```sh\n(.*?)```", page, re.S)
-        unshare, router = router.split("\n", 1)
+        unshare, router = router[router.index("unshare"):].split("\n", 1)
         path = f"{os.path.dirname(TXGEN)}:{os.environ['PATH']}"
         run = subprocess.run([*unshare.split(), "-ec", router + ports + load], text=True,
                              capture_output=True, timeout=TIMEOUT, env=dict(os.environ, PATH=path))
