@@ -6,6 +6,8 @@
 #define BLOCK_ORDER (EXTENT_ORDERS - 1)
 #define RESERVE_FRACTION 8
 #define MAX_CACHED 256
+/* Each split of an extent takes less than a slot from `available`. */
+#define MAX_SPLIT_LOSS (EXTENT_ORDERS * EXTENT_SLOT_SIZE)
 
 static void add_free(struct extent_pool *pool, struct tx_buf *extent, uint32_t order)
 {
@@ -140,13 +142,29 @@ void extent_pool_merge(struct extent_pool *pool)
     }
 }
 
-struct tx_buf *extent_alloc(struct extent_pool *pool, uint32_t wanted)
+static uint32_t order_for(const struct extent_pool *pool, uint32_t wanted)
 {
     uint32_t order = wanted > pool->extent_sizes[BLOCK_ORDER - 1] ? BLOCK_ORDER : 0;
 
     while (order < BLOCK_ORDER && pool->extent_sizes[order] < wanted)
         order++;
+    return order;
+}
 
+uint32_t extent_size_when_short(const struct extent_pool *pool, uint32_t needed, uint32_t wanted)
+{
+    uint32_t order = order_for(pool, wanted);
+
+    if (needed + MAX_SPLIT_LOSS > pool->available)
+        return needed;
+    while (pool->extent_sizes[order] > RTE_MAX((uint64_t)needed, pool->available / 2))
+        order--;
+    return pool->extent_sizes[order];
+}
+
+struct tx_buf *extent_alloc(struct extent_pool *pool, uint32_t wanted)
+{
+    const uint32_t order = order_for(pool, wanted);
     struct tx_buf *extent =
         pool->caches[order].count > 0 ? take_cached(pool, order) : take_and_split(pool, order);
     extent->next = NULL;

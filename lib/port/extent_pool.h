@@ -12,6 +12,8 @@
 
 #include <stdint.h>
 
+#include <rte_branch_prediction.h>
+
 #include "port/tx_buf.h"
 
 #define EXTENT_SLOT_SIZE (2U * TX_BUF_OVERHEAD)
@@ -57,4 +59,19 @@ void extent_pool_merge(struct extent_pool *pool);
 static inline uint32_t extent_pool_block(const struct extent_pool *pool)
 {
     return pool->extent_sizes[EXTENT_ORDERS - 1];
+}
+
+uint32_t extent_size_when_short(const struct extent_pool *pool, uint32_t needed, uint32_t wanted);
+
+/*
+ * What to ask of extent_alloc() for `needed` bytes, if room for `wanted` would be better. An extent
+ * that is left partly empty gets at most half of what is free. Quotas count only the bytes in use,
+ * so rounding up could otherwise take all the reserve of a small pool.
+ */
+static inline uint32_t extent_size_for(const struct extent_pool *pool, uint32_t needed,
+                                       uint32_t wanted)
+{
+    if (likely(pool->available >= 2 * EXTENT_BLOCK_SIZE))
+        return wanted;
+    return extent_size_when_short(pool, needed, wanted);
 }

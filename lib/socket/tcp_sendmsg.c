@@ -34,9 +34,11 @@ static __rte_always_inline void append(struct cw_tcp *conn, const struct iovec *
 
     while (length > 0) {
         if (tcp_tail_room(tcp) == 0) {
+            struct extent_pool *pool = &queue->send_pool;
             const uint32_t size = next_extent_size(conn);
+            const uint32_t wanted = RTE_MAX(length, size);
 
-            tcp_add_extent(tcp, extent_alloc(&queue->send_pool, RTE_MAX(length, size)));
+            tcp_add_extent(tcp, extent_alloc(pool, extent_size_for(pool, length, wanted)));
         }
 
         const uint32_t piece = RTE_MIN(tcp_tail_room(tcp), length);

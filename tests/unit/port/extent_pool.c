@@ -87,11 +87,47 @@ static void extents_never_overlap_and_merge_back_into_blocks(void **state __rte_
     churn(UINT16_MAX);
 }
 
+/* Takes extents for a message as a bulk sender does, and returns what is then free. */
+static uint64_t left_after(struct extent_pool *pool, uint32_t length)
+{
+    struct tx_buf *extents[SLOTS];
+    uint32_t count = 0;
+
+    for (; length > 0; count++) {
+        assert_true(pool->available >= length);
+        extents[count] = extent_alloc(pool, extent_size_for(pool, length, UINT32_MAX));
+        length -= RTE_MIN(length, extents[count]->size);
+    }
+
+    const uint64_t left = pool->available;
+    while (count > 0)
+        tx_buf_release(extents[--count]);
+    extent_pool_merge(pool);
+    return left;
+}
+
+static void rounding_up_never_takes_the_last_of_a_pool(void **state __rte_unused)
+{
+    static const uint32_t max_segments[] = {8192, 15872, UINT16_MAX};
+    struct extent_pool pool;
+
+    for (uint32_t i = 0; i < RTE_DIM(max_segments); i++) {
+        assert_ok(extent_pool_init(&pool, 1, max_segments[i], SOCKET_ID_ANY));
+        for (uint32_t length = 1; length <= pool.size; length++) {
+            const uint64_t unused = pool.size - length;
+
+            assert_true(2 * left_after(&pool, length) + 2048 >= unused);
+        }
+        extent_pool_fini(&pool);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_message_takes_the_smallest_extent_that_holds_it),
         cmocka_unit_test(extents_never_overlap_and_merge_back_into_blocks),
+        cmocka_unit_test(rounding_up_never_takes_the_last_of_a_pool),
     };
 
     return cmocka_run_group_tests(tests, start_eal, NULL);

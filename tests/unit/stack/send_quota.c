@@ -116,6 +116,27 @@ static void a_stalled_peer_that_dies_times_out(void **state __rte_unused)
     assert_int_equal(link.client_seen.error, -ETIMEDOUT);
 }
 
+/* The reserve of such a pool is one block, which a single extent could take. */
+static void a_bulk_sender_leaves_room_in_a_small_pool(void **state __rte_unused)
+{
+    for (uint32_t first = 1000; first < 16000; first += 1000) {
+        struct link links[2];
+
+        lan_open_pair(&lan, (struct lan_config){.rig.port.send_memory = 128 * KIB});
+        for (uint32_t i = 0; i < RTE_DIM(links); i++)
+            lan_link(&lan, &links[i], (struct cw_tcp_config){0});
+        lan_transfer(&lan, &links[0], 100 * KIB);
+        lan_run(&lan, 200 * NS_PER_MS);
+        hold_send_memory(&held, lan.rig.queues[NEAR], 16 * KIB);
+
+        assert_true(send_pattern(links[0].client, first, 0) > 0);
+        while (send_pattern(links[0].client, 100 * KIB, 0) > 0)
+            continue;
+        assert_int_equal(send_pattern(links[1].client, 64, 0), 64);
+        close_lan(NULL);
+    }
+}
+
 static void wake_after_empty_pool(struct link *link, size_t length, int flags)
 {
     lan_link(&lan, link, (struct cw_tcp_config){0});
@@ -200,6 +221,7 @@ int main(void)
         lan_test(a_small_message_takes_little),
         lan_test(a_stalled_peer_holds_nothing_and_is_probed),
         lan_test(a_stalled_peer_that_dies_times_out),
+        cmocka_unit_test(a_bulk_sender_leaves_room_in_a_small_pool),
         lan_test(a_wake_up_keeps_its_promise_when_others_take_all),
         lan_test(an_unused_reservation_goes_to_the_next_writer),
         lan_test(a_message_that_cannot_fit_lets_others_pass),
