@@ -226,8 +226,9 @@ void tx_sched_run(struct cw_queue *queue, bool in_poll)
     if (!sched->throttled)
         return;
 
-    if (in_poll)
+    if (in_poll && !sched->events_left)
         expire_kept_room(sched);
+    sched->events_left &= !in_poll;
     if (tx_sched_has_waiters(queue))
         serve_waiting(queue, NULL, in_poll);
     update_throttled(queue);

@@ -35,6 +35,7 @@ struct tx_sched {
     struct tx_source *corked;
     uint32_t corked_frames;
     bool throttled;            /* Some source waits on one of the three lists, or is woken. */
+    bool events_left;          /* The last poll could not deliver a woken source's event. */
     uint32_t woken;            /* Woken push sources that have yet to send. Each has room kept. */
     uint32_t woken_late;       /* Those of them that were woken since the last poll. */
     uint32_t epoch;            /* Advances with each poll. It is always odd, so it is never 0. */

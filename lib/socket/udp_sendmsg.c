@@ -18,7 +18,10 @@ static void raise_writable(struct cw_udp *udp)
 
 static void resume(struct tx_source *source)
 {
-    raise_writable(container_of(source, struct cw_udp, source));
+    struct cw_udp *udp = container_of(source, struct cw_udp, source);
+
+    raise_writable(udp);
+    udp->stack->last_woken = stack_event_holding(udp->stack, udp->stack->ready.tqh_last);
 }
 
 static void lookup_ended(struct waiter *waiter, int status)

@@ -143,6 +143,9 @@ static int collect_events(struct cw_stack *stack, uint8_t *events, size_t size, 
             memset(events + sizeof event, 0, size - sizeof event);
         stack_cancel_events(stack, source);
     }
+    /* A socket keeps its room until it has heard of it, unless the caller takes no events. */
+    if (unlikely(stack->last_woken != NULL) && count > 0)
+        stack->queue->sched.events_left = true;
     return (int)stored;
 }
 

@@ -40,6 +40,8 @@ struct cw_stack {
     struct wait_list deferred; /* Connections that transmit at the end of this poll or the next. */
     struct send_quota send_quota;
     TAILQ_HEAD(, event_source) ready;
+    /* No entry of `ready` after this one is a UDP socket with room kept in the TX ring; or NULL. */
+    struct event_source *last_woken;
     struct cw_iface *iface;
     struct steering *steering;
     struct rx_budget rx_budget;
@@ -106,8 +108,18 @@ static inline void stack_raise_events(struct cw_stack *stack, struct event_sourc
     source->flags |= flags;
 }
 
+/* The entry of `ready` that holds `link`, or NULL. TAILQ_PREV() would break the aliasing rules. */
+static inline struct event_source *stack_event_holding(const struct cw_stack *stack,
+                                                       struct event_source **link)
+{
+    return link == &stack->ready.tqh_first ? NULL
+                                           : container_of(link, struct event_source, link.tqe_next);
+}
+
 static inline void stack_cancel_events(struct cw_stack *stack, struct event_source *source)
 {
+    if (unlikely(source == stack->last_woken))
+        stack->last_woken = stack_event_holding(stack, source->link.tqe_prev);
     if (source->flags != 0)
         TAILQ_REMOVE(&stack->ready, source, link);
     source->flags = 0;

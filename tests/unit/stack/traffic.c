@@ -335,13 +335,14 @@ static void inspect_frames(struct traffic *traffic, enum cw_model_end end)
 
 static void run_end(struct traffic *traffic, enum cw_model_end end)
 {
+    const uint32_t most = traffic->events_per_poll != 0 ? traffic->events_per_poll : BURST;
     struct cw_event events[BURST];
     int count;
 
     if (traffic->inspects[end])
         inspect_frames(traffic, end);
     do {
-        count = cw_poll(traffic->lan.stacks[end][0], events, sizeof *events, BURST);
+        count = cw_poll(traffic->lan.stacks[end][0], events, sizeof *events, most);
         assert_ok(count);
         for (int i = 0; i < count; i++) {
             struct handler *handler = events[i].cookie;
@@ -349,7 +350,7 @@ static void run_end(struct traffic *traffic, enum cw_model_end end)
             if (handler != NULL)
                 handler->on_event(handler, &events[i]);
         }
-    } while (count == BURST);
+    } while (count == (int)most);
 
     for (uint32_t i = 0; i < traffic->flood_count; i++) {
         if (traffic->floods[i].end == end)

@@ -128,7 +128,8 @@ struct traffic {
     bool is_open;
     struct cw_region *region;
     uint64_t next_poll[2];
-    uint64_t arp_replies; /* Seen by an end that inspects. */
+    uint64_t arp_replies;     /* Seen by an end that inspects. */
+    uint32_t events_per_poll; /* 0 for the most. */
     struct wakeups tcp_wakeups;
     struct wakeups udp_wakeups;
 };

@@ -286,10 +286,13 @@ static void light_senders_are_not_refused_beside_bulk_flows(void **state __rte_u
     }
 }
 
-/* Without TSO, or with short datagrams, one quantum can take every descriptor or frame buffer. */
+/*
+ * Without TSO, or with short datagrams, one quantum can take every descriptor or frame buffer. And
+ * an application that takes one event at a time hears of a wake-up some polls later.
+ */
 static void writable_udp_sockets_find_room(void **state __rte_unused)
 {
-    for (uint32_t i = 0; i < 8; i++) {
+    for (uint32_t i = 0; i < 16; i++) {
         const struct cw_port_config port = {.disabled_offloads = CW_OFFLOAD_TSO,
                                             .frame_buffers = i & 1 ? 128 : 0};
 
@@ -297,6 +300,7 @@ static void writable_udp_sockets_find_room(void **state __rte_unused)
                      (struct lan_config){.rig = {.model.skip_payload = true, .port = port}},
                      RTT_NS);
         traffic.poll_interval_ns[NEAR] = NS_PER_MS;
+        traffic.events_per_poll = i & 8 ? 1 : 0;
         if (i & 2)
             start_bulk_flows(8);
         traffic_run(&traffic, 15 * NS_PER_MS);
