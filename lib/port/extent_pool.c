@@ -6,7 +6,7 @@
 #define BLOCK_ORDER (EXTENT_ORDERS - 1)
 #define RESERVE_FRACTION 8
 #define MAX_CACHED 256
-/* Each split of an extent takes less than a slot from `available`. */
+/* Each split adds a header, which lowers `available` by less than EXTENT_SLOT_SIZE. */
 #define MAX_SPLIT_LOSS (EXTENT_ORDERS * EXTENT_SLOT_SIZE)
 
 static void add_free(struct extent_pool *pool, struct tx_buf *extent, uint32_t order)

@@ -143,7 +143,7 @@ static int collect_events(struct cw_stack *stack, uint8_t *events, size_t size, 
             memset(events + sizeof event, 0, size - sizeof event);
         stack_cancel_events(stack, source);
     }
-    /* A socket keeps its room until it has heard of it, unless the caller takes no events. */
+    /* Keep a UDP socket's TX ring room until its event is delivered, if events are taken. */
     if (unlikely(stack->last_woken != NULL) && count > 0)
         stack->queue->sched.events_left = true;
     return (int)stored;

@@ -40,7 +40,7 @@ struct cw_stack {
     struct wait_list deferred; /* Connections that transmit at the end of this poll or the next. */
     struct send_quota send_quota;
     TAILQ_HEAD(, event_source) ready;
-    /* No entry of `ready` after this one is a UDP socket with room kept in the TX ring; or NULL. */
+    /* Once `ready` is delivered up to this entry, every woken UDP socket has had its event. */
     struct event_source *last_woken;
     struct cw_iface *iface;
     struct steering *steering;
@@ -108,7 +108,7 @@ static inline void stack_raise_events(struct cw_stack *stack, struct event_sourc
     source->flags |= flags;
 }
 
-/* The entry of `ready` that holds `link`, or NULL. TAILQ_PREV() would break the aliasing rules. */
+/* The entry whose next pointer is at `link`, or NULL. TAILQ_PREV() breaks strict aliasing. */
 static inline struct event_source *stack_event_holding(const struct cw_stack *stack,
                                                        struct event_source **link)
 {

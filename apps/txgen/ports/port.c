@@ -80,7 +80,7 @@ static uint32_t rx_ring(const struct settings *settings)
 
 /*
  * One poll can hand a download a whole RX ring of data, and bulk data may pin only part of the
- * buffers beyond the ring. Other tests take the library's default, which RX_MEMORY covers.
+ * buffers beyond the ring. Other tests get 0, the library's default, which RX_MEMORY covers.
  */
 static uint32_t rx_buffers(const struct settings *settings)
 {
